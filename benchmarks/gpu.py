@@ -1,6 +1,6 @@
 """The GPU tests, then the CIFAR-10 recipe beside a plain DataLoader loop. Needs no Jupyter.
 
-python -m benchmarks.gpu [tests] [ladder] [recipe] [profile] [--epochs N] [--workers N]
+python -m benchmarks.gpu [tests] [ladder] [recipe] [sweep] [profile] [--epochs N] [--workers N]
 """
 
 import argparse
@@ -23,10 +23,11 @@ from torchvision import transforms
 
 from nbtools.data.sets import describe, shared_set
 from nbtools.models import IMAGE_MODELS
-from nbtools.runs import PRESETS, Run, given_labels, train
+from nbtools.runs import PRESETS, Run, Sweep, given_labels, train
 from nbtools.training import Speed, best_device, epochs
 
-PARTS = {"tests", "ladder", "recipe", "profile"}
+PARTS = {"tests", "ladder", "recipe", "sweep", "profile"}
+AT_ONCE = (1, 2, 4, 8)
 TESTS = ["tests/training/test_speed.py", "tests/losses/test_drop_in.py"]
 DEVICE = best_device()
 
@@ -147,9 +148,20 @@ def recipe(run: Run, workers: int) -> None:
             print(f"| {name} | {fresh.submit(whole_run, run, way).result()} |", flush=True)
 
 
+def sweep(run: Run) -> None:
+    """The same runs from an empty store, with several processes sharing the device."""
+    runs = [replace(run, seed=seed) for seed in range(max(AT_ONCE))]
+    print("| runs at once | runs an hour, with start-up |\n|---|---|")
+    for workers in AT_ONCE:
+        with tempfile.TemporaryDirectory() as scratch:
+            start = time.perf_counter()
+            Sweep(scratch, workers=workers, progress=False)(runs)
+            print(f"| {workers} | {3600 * len(runs) / (time.perf_counter() - start):.1f} |")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="tests, ladder, recipe or profile (default: all)")
+    parser.add_argument("parts", nargs="*", help="see above (default: all)")
     parser.add_argument("--epochs", type=int, default=120)
     parser.add_argument("--model", default="cnn8", help="on a CPU, try cnn8-quarter")
     parser.add_argument("--data", default="cifar10", choices=("cifar10", "cifar10-jpeg"))
@@ -172,6 +184,8 @@ def main() -> int:
         ladder(replace(run, recipe=preset.recipe))
     if "recipe" in parts:
         recipe(run, arguments.workers)
+    if "sweep" in parts:
+        sweep(run)
     if "profile" in parts:
         profile(replace(run, recipe=preset.recipe))
     return 0
