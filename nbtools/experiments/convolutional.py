@@ -3,14 +3,15 @@
 import itertools
 from dataclasses import replace
 
+from nbtools.experiments.later_methods import shipped_searches
 from nbtools.experiments.protocol import Tuned, over_grid, over_seeds, tune
 from nbtools.experiments.registry import experiment
 from nbtools.experiments.searches import Candidates
-from nbtools.experiments.symmetric_learning import BASELINES
 from nbtools.runs import PRESETS, Loss, Record, Run, Source, recorded
 from nbtools.training import Recipe
 
-NOISES = (("symmetric", 0.6),)
+NOISES = (("symmetric", 0.6), ("asymmetric", 0.4))
+METHODS = ("CE", "SL")
 _PRESET = PRESETS["convolutional"]
 AT_CE_RATE = {
     "dense": Run(recipe=Recipe(lr=0.001)),
@@ -33,11 +34,13 @@ def convolutional_comparison(
     source: Source = recorded,
 ) -> dict[tuple[str, float], dict[str, Tuned]]:
     """By (noise kind, rate), then by method."""
-    searches = {name: at_higher_rates(search) for name, search in BASELINES.items()}
-    return {
-        (kind, rate): tune(searches, on_convolutions(Run(noise=kind, rate=rate)), source)
-        for kind, rate in NOISES
-    }
+    results = {}
+    for kind, rate in NOISES:
+        base = on_convolutions(Run(noise=kind, rate=rate))
+        dense = shipped_searches(base)
+        searches = {name: at_higher_rates(dense[name]) for name in METHODS}
+        results[kind, rate] = tune(searches, base, source)
+    return results
 
 
 @experiment
@@ -56,7 +59,7 @@ def grid_on_both_networks(
     """
     grid = {}
     for (network, base), rate, alpha, beta in itertools.product(
-        AT_CE_RATE.items(), (0.4, 0.6, 0.8), (0.1, 1.0), (0.0, 1.0)
+        AT_CE_RATE.items(), (0.4, 0.6, 0.8), (0.01, 0.1, 1.0), (0.0, 0.1, 1.0)
     ):
         loss = Loss("ce") if (alpha, beta) == (1, 0) else Loss("sl", alpha=alpha, beta=beta)
         grid[network, rate, alpha, beta] = replace(base, loss=loss, rate=rate)

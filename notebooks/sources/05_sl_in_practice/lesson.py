@@ -633,20 +633,18 @@ claim(
 # ## Does SL gain more on a convolutional network?
 # *10 minutes*
 #
-# Wang et al. used convolutional networks. So we repeat the fair comparison at symmetric 0.6 with the
+# Wang et al. used convolutional networks. So we repeat the fair comparison, under two noises, with the
 # one that they used for MNIST. It has two convolutional layers and two dense layers, and it trains on
 # our 10,000 images for 30 epochs. Each time it sees an image, we shift the image by up to two pixels,
 # and half of the time we mirror it. This is called **augmentation**.
 #
-# On the dense network, SL led by two points, and shirts lost accuracy. Will that happen again? Guess,
-# then run.
+# On the dense network at symmetric 0.6, SL led by two points, and shirts lost accuracy. Will that happen
+# again? Guess, then run.
 
 # %% tags=["plumbing"]
 # Figure: tuned CE and SL on a convolutional network
-networks = {
-    "dense": tuned,
-    "convolutional": convolutional.convolutional_comparison()["symmetric", 0.6],
-}
+by_noise = {"convolutional": convolutional.convolutional_comparison(), "dense": results}
+networks = {network: runs["symmetric", 0.6] for network, runs in by_noise.items()}
 on_clean = {
     "dense": clean_runs.stopped,
     "convolutional": convolutional.convolutional_on_clean_labels(),
@@ -658,35 +656,34 @@ def by_class(records):
     return 100 * np.array([run["class_accuracy"][run.row("picked")] for run in records])
 
 
-figure, (overall, each) = views.panels(2, height=4.2)
+cases = [(network, noise) for noise in convolutional.NOISES for network in networks]
+figure, (overall, each) = views.panels(2, width=9.2, height=4.2)
 for name, shift in [("CE", -0.14), ("SL", 0.14)]:
-    for row, runs in enumerate(networks.values()):
-        dots(overall, row + shift / 3, percent(runs[name]), name)
+    for row, (network, noise) in enumerate(cases):
+        dots(overall, row + shift / 2, percent(by_noise[network][noise][name]), name)
     for row, k in enumerate(hardest_first):
         dots(each, row + shift, by_class(networks["convolutional"][name].stopped)[:, k], name)
-overall.plot([percent(runs).mean() for runs in on_clean.values()], [0, 1], **CLEAN_TICK)
+overall.plot([percent(on_clean[network]).mean() for network, _ in cases], range(4), **CLEAN_TICK)
 each.plot(by_class(on_clean["convolutional"]).mean(0)[hardest_first], range(10), **CLEAN_TICK)
-name_rows(overall, networks)
+name_rows(overall, [f"{network},\n{kind} {rate}" for network, (kind, rate) in cases])
 name_rows(each, [classes[k] for k in hardest_first])
 overall.set(title="Both networks, on all classes", xlabel="test accuracy (%)")
-each.set(title="The convolutional network, by class", xlabel="test accuracy (%)")
-figure.suptitle(
-    "Fashion-MNIST, symmetric η = 0.6, tuned and stopped early: a dot for each recorded seed",
-    size=10.5,
-)
+each.set(title="Convolutional, symmetric 0.6, by class", xlabel="test accuracy (%)")
+figure.suptitle("Fashion-MNIST, tuned and stopped early: a dot for each recorded seed", size=10.5)
 views.legend(figure, DOTS | {"CE on clean labels": CLEAN_TICK})
-views.show(figure, "On the convolutional network SL leads CE by three points, and shirts gain too.")
+views.show(figure, "With convolutions, SL leads CE at symmetric 0.6, and ties at asymmetric 0.4.")
 
 # %% tags=["verify"]
 ce, sl = (networks["convolutional"][name] for name in ("CE", "SL"))
 ceiling = percent(on_clean["convolutional"]).mean()
 lead, lost = (percent(sl) - percent(ce)).mean(), ceiling - percent(ce).mean()
-# Paper: wang/comparison holds in part. On Wang et al.'s four-layer network, SL was compared only
-# with CE, at symmetric 0.6.
+skewed = [percent(by_noise["convolutional"]["asymmetric", 0.4][name]) for name in ("SL", "CE")]
+# Paper: wang/comparison holds in part. On Wang et al.'s four-layer network, SL is ahead of tuned CE
+# at symmetric 0.6, and ties with it at asymmetric 0.4.
 claim(
-    "On the convolutional network, SL is ahead of tuned CE by three of the seven lost points.",
+    "With convolutions, SL recovers three of seven lost points, but none under asymmetric noise.",
     [standing(percent(sl), percent(ce)) == "ahead", round(lead) == 3, round(lost) == 7]
-    + [round(ceiling) == 90],
+    + [round(ceiling) == 90, standing(*skewed) == "level", *(np.mean(skewed, 1).round() == 85)],
     f"CE {percent(ce).mean():.1f}%, SL {percent(sl).mean():.1f}%, clean labels {ceiling:.1f}%.",
 )
 remembered = [run["wrong_memorised"][-1] for run in ce.stopped + sl.stopped]
@@ -707,8 +704,8 @@ claim(
 )
 
 # %% [markdown] tags=["answer"]
-# **Here SL leads by three points, and its worst seed beats CE's best.** This network reaches 90% on clean
-# labels, and the noise costs tuned CE seven points. So SL recovers almost half of that cost.
+# **At symmetric 0.6, SL now leads by three points, and its worst seed beats CE's best.** This network reaches 90% on
+# clean labels, and the noise costs tuned CE seven points. So SL recovers almost half of that cost.
 #
 # Eight of the ten classes gain in the mean. **Shirts now gain about four points**, although the dots of the two
 # losses just overlap. That is closer to what the paper reports, but the hardest class does not gain most:
@@ -717,6 +714,9 @@ claim(
 # This lead does not come from less memorising. Even at the last epoch, CE predicts the wrong label for
 # only about 4% of the wrongly labelled images. But under CE those labels still push the network in wrong
 # directions at every step, while SL gives them a small weight $w$. That is the likely reason for its lead.
+#
+# **At asymmetric 0.4, SL and CE tie at 85%.** As on the dense network, SL does little against a wrong label that is
+# almost as common as the right one. [Lesson 13](13_after_the_papers.ipynb) compares seven more methods on this network.
 
 # %% [markdown]
 # Now compare the two networks yourself. Each uses the learning rate that tuning chose for its CE at
@@ -724,14 +724,14 @@ claim(
 # $\alpha$ times CE.
 #
 # **Your task.** On the convolutional network, does SL gain from adding RCE, or from making $\alpha$ small,
-# or does it need both? Then raise the noise rate to 0.8, and look at the classes. Each curve is one seed, so
-# ignore differences of about a point.
+# or does it need both? Then raise the noise rate to 0.8, and find the best $\alpha$. Keep that $\alpha$, switch to the
+# dense network, and look at the shirts. Each curve is one seed, so ignore differences of about a point.
 
 # %% tags=["plumbing"]
 # Widget: both networks, over η, α and β
 both = convolutional.grid_on_both_networks()
 both_figure, (epoch_ax, class_ax) = views.panels(2, height=3.9)
-epoch_ax.set(xlim=(1, 30), ylim=(10, 95), xlabel="epoch", ylabel="test accuracy (%)", title=" ")
+epoch_ax.set(xlim=(1, 30), ylim=(0, 95), xlabel="epoch", ylabel="test accuracy (%)", title=" ")
 epoch_ax.grid(axis="y")
 class_ax.set(xlim=(-2, 102), xlabel="test accuracy (%)", title="Each class, stopped early")
 name_rows(class_ax, [classes[k] for k in hardest_first])
@@ -756,8 +756,8 @@ views.Explorer(
     {
         "network": views.choice("network", networks, "convolutional"),
         "rate": views.slider("noise rate η", [0.4, 0.6, 0.8], 0.6),
-        "alpha": views.slider("α (weight of CE)", [0.1, 1.0], 0.1),
-        "beta": views.slider("β (weight of RCE)", [0.0, 1.0], 1.0),
+        "alpha": views.slider("α (weight of CE)", [0.01, 0.1, 1.0], 0.1),
+        "beta": views.slider("β (weight of RCE)", [0.0, 0.1, 1.0], 1.0),
     },
     alt="Test accuracy by epoch and by class, under CE and under SL, for either network.",
 )
@@ -773,30 +773,41 @@ claim(
 # Paper: wang/ablation holds. On the four-layer network with one seed, for 0.1 CE and CE + RCE.
 claim(
     "A small α alone never gains. At 0.4 and 0.6, adding RCE gains a point or two, both three.",
-    [over_ce[rate, 0.1, 0] < 0 for rate in (0.4, 0.6, 0.8)]
+    [over_ce[rate, alpha, 0] < 0 for rate in (0.4, 0.6, 0.8) for alpha in (0.01, 0.1)]
     + [round(over_ce[rate, 1, 1]) in (1, 2) for rate in (0.4, 0.6)]
-    + [round(over_ce[rate, 0.1, 1]) == 3 for rate in (0.4, 0.6)]
+    + [round(over_ce[rate, alpha, 1]) == 3 for rate in (0.4, 0.6) for alpha in (0.01, 0.1)]
     + [0 < ceiling - percent(cnn[0.4, 0.1, 1])[0] < 1],
     ", ".join(f"{key}: {value:+.1f}" for key, value in over_ce.items() if value),
 )
-heavy_ce, heavy_sl = cnn[0.8, 1, 0], cnn[0.8, 0.1, 1]
+heavy = {key[1:]: gain for key, gain in over_ce.items() if key[0] == 0.8}
 claim(
-    "At 0.8 SL stops at epoch 5, level with CE, with few shirts and pullovers. It ends 7 ahead.",
-    [abs(over_ce[0.8, 0.1, 1]) < 1, heavy_sl[0].row("picked") + 1 == 5]
-    + [*(by_class(heavy_sl)[0, [SHIRT, PULLOVER]] < 25), by_class(heavy_ce).min() > 40]
-    + [round((percent(heavy_sl, "last") - percent(heavy_ce, "last"))[0]) == 7],
-    f"By class, CE: {by_class(heavy_ce)[0].round()}, SL: {by_class(heavy_sl)[0].round()}.",
+    "At 0.8, α = 0.01 gains six points. With α = 0.1, SL stops at epoch 5, and ends seven ahead.",
+    [max(heavy, key=heavy.get) == (0.01, 1), round(heavy[0.01, 1]) == 6, abs(heavy[0.1, 1]) < 1]
+    + [cnn[0.8, 0.1, 1][0].row("picked") + 1 == 5]
+    + [round((percent(cnn[0.8, 0.1, 1], "last") - percent(cnn[0.8, 1, 0], "last"))[0]) == 7],
+    ", ".join(f"{key}: {value:+.1f}" for key, value in heavy.items()),
+)
+shirts = [by_class(both["dense", rate, 0.01, 1])[0, SHIRT] for rate in (0.4, 0.6, 0.8)]
+faster = by_class([run for run in tuned["SL"].trials if run.run.loss == Loss("sl", alpha=0.01)])
+claim(
+    "With α = 0.01, the dense network gets almost no shirt right, unless its learning rate rises.",
+    [max(shirts) < 2, faster[:, SHIRT].max() > 40],
+    f"Shirts: {np.round(shirts)}. At higher learning rates: {faster[:, SHIRT].round()}.",
 )
 
 # %% [markdown] tags=["answer"]
-# SL gains most with both. A small $\alpha$ alone only lowers the learning rate, which was already tuned, so it
-# gains nothing. At $\eta$ = 0.4 and 0.6, adding RCE to the whole of CE gains one or two points. With
-# $\alpha = 0.1$ as well, an unlikely label gets a much smaller weight than a likely one, and SL gains three. At
-# $\eta = 0.4$, that brings it within one point of clean labels.
+# **SL needs both.** A small $\alpha$ alone only lowers the learning rate, which was already tuned, so it
+# gains nothing. At $\eta$ = 0.4 and 0.6, adding RCE to the whole of CE gains one or two points. With a small
+# $\alpha$ as well, an unlikely label gets a much smaller weight than a likely one, and SL gains three. At
+# $\eta = 0.4$, $\alpha = 0.1$ brings it within one point of clean labels.
 #
-# At $\eta = 0.8$, SL ends seven points above CE. But the very noisy validation labels stop it after only five
-# epochs, and there the two are level. At that epoch SL gets fewer than a quarter of the shirts and pullovers right,
-# which is worse than any class under CE. So even on this network, check every class.
+# **At $\eta = 0.8$, the smallest $\alpha$ is best.** With $\alpha = 0.01$ and $\beta = 1$, SL gains six points over CE.
+# With $\alpha = 0.1$ it also ends well above CE. But the very noisy validation labels stop that run after only five
+# epochs, when it is no better than CE.
+#
+# **On the dense network, $\alpha = 0.01$ gets almost no shirt right.** While the network finds the label "shirt"
+# unlikely, shirts have a weight near $\alpha$. At CE's small learning rate, that is too little to learn them in 20
+# epochs. A higher learning rate brings many of them back, which is why we tune $\alpha$ and the learning rate together.
 
 # %% [markdown]
 # ## Can noisy labels choose the learning rate?
@@ -922,9 +933,8 @@ claim(
 # %% [markdown]
 # ## What this comparison cannot show
 #
-# - **It used two small networks, short training and one data set.** On the convolutional network we compared
-#   only CE and SL, and only under symmetric noise. [Lesson 12](12_reproducing_the_papers.ipynb) repeats the papers' own
-#   experiments.
+# - **It used two small networks, short training and one data set.** [Lesson 12](12_reproducing_the_papers.ipynb)
+#   repeats the papers' own experiments.
 # - **Three seeds are few**, and one of them also did the tuning. If two losses are equally good, and their
 #   runs are independent, the first is still ahead of the second one time in 20, by chance. We made
 #   dozens of comparisons, so some of our results may be chance.
