@@ -88,9 +88,7 @@ class Loop:
                 step = self._step_that_compiles if self._must_compile else self._step
                 self._replay(step, index) if self._replay else step(index)
         self.epochs_done += 1
-        logits = self._logits
-        logits = predict(self.model, self._examples.inputs) if logits is None else logits.clone()
-        return Epoch(self.epochs_done, self._mean_loss.clone(), logits)
+        return Epoch(self.epochs_done, self._mean_loss.clone(), self._epoch_logits())
 
     def _step(self, index: Tensor) -> None:
         """Batch, forward, loss, backward, update. A `Method` does the second and third itself."""
@@ -119,6 +117,13 @@ class Loop:
             self._step(index)  # an error that is not the compiler's comes again here
             cause = str(error).splitlines()[0]
             warnings.warn(f"training goes on without torch.compile: {cause}", stacklevel=2)
+
+    def _epoch_logits(self) -> Tensor:
+        if self._logits is not None:
+            return self._logits.clone()
+        with self.speed.autocast(self._device):
+            logits = predict(self.model, self._examples.inputs)
+        return logits if self.speed.precision == "float32" else logits.float()
 
     def _tally(self, index: Tensor, loss: Tensor, logits: Tensor | None) -> None:
         size = len(self._examples.labels)

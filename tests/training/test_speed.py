@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from nbtools import data, losses, models
+from nbtools import data, losses, methods, models
 from nbtools.runs import Loss, Run, train
 from nbtools.runs.loss import LOSSES, loss_names
 from nbtools.training import Method, Recipe, Speed, epochs, fit
@@ -101,6 +101,15 @@ def test_training_goes_on_if_the_compiler_fails(images, monkeypatch):
     with pytest.warns(UserWarning, match="without torch.compile"):
         fallen_back = curve(images, "cpu", Speed(compile=True))
     np.testing.assert_array_equal(fallen_back, curve(images, "cpu", Speed()))
+
+
+def test_under_a_method_the_pass_after_each_epoch_has_the_steps_precision(images):
+    model, formats = models.mlp(), []
+    training = epochs(model, methods.Mixup(), *images, Recipe(epochs=2), speed=Speed("bfloat16"))
+    next(training)
+    model.register_forward_hook(lambda model, _, out: formats.append((model.training, out.dtype)))
+    assert next(training).logits.dtype == torch.float32
+    assert set(formats) == {(True, torch.bfloat16), (False, torch.bfloat16)}
 
 
 @pytest.mark.parametrize(("generation", "precision"), [(7, "float16"), (8, "bfloat16")])
