@@ -76,5 +76,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _print_table(results: Mapping[Any, Sequence[Record]], key_names: list) -> None:
     titles = dict.fromkeys(describe(records[0].run.data).title for records in results.values())
     seeds = len(next(iter(results.values())))
-    print(f"Test accuracy in percent on {' and '.join(titles)}, over {seeds} seeds")
+    over = "with one seed" if seeds == 1 else f"over {seeds} seeds"
+    print(f"Test accuracy in percent on {' and '.join(titles)}, {over}")
     print(experiments.table(results).rename_axis(key_names).to_string())
