@@ -11,7 +11,8 @@ from nbtools.runs import PRESETS, Loss, Record, Run, Source, recorded
 from nbtools.training import Recipe
 
 NOISES = (("symmetric", 0.6), ("asymmetric", 0.4))
-METHODS = ("CE", "SL")
+_EARLIER = ("CE", "GCE", "SL", "small loss", "clipped backward", "guarded backward", "forward")
+METHODS = (*_EARLIER, "ELR", "co-teaching", "mixup")
 _PRESET = PRESETS["convolutional"]
 AT_CE_RATE = {
     "dense": Run(recipe=Recipe(lr=0.001)),

@@ -88,9 +88,13 @@ def test_the_defaults_end_well_above_ce(name):
     assert ours.accuracy("last") > recorded([ce])[0].accuracy("last") + 0.05
 
 
-def test_compare_finds_the_convolutional_baselines_shipped():
-    result = compare({}, Run(rate=0.6), recorded, convolutional=True)
-    assert [result[name].stopped[0].run.model for name in ("CE", "SL")] == ["cnn4", "cnn4"]
+@pytest.mark.parametrize("base", [Run(rate=0.6), Run(noise="asymmetric", rate=0.4)])
+@pytest.mark.parametrize("model", ["mlp", "cnn4"])
+def test_compare_finds_the_main_comparison_shipped(base, model):
+    names = ["gce", "small_loss", "co_teaching", "elr", "mixup", "forward"]
+    result = compare({name: name for name in names}, base, recorded, convolutional=model == "cnn4")
+    models = {name: tuned.stopped[0].run.model for name, tuned in result.items()}
+    assert models == dict.fromkeys(["CE", "SL", *names], model)
 
 
 @pytest.mark.slow
