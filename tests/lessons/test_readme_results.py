@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from nbtools.experiments.convolutional import (
+    NOISES,
     convolutional_comparison,
     convolutional_on_clean_labels,
 )
 from nbtools.experiments.correction import correction_comparison
+from nbtools.experiments.later_methods import whole_course
 from nbtools.experiments.protocol import accuracies, over_seeds
 from nbtools.experiments.symmetric_learning import comparison
 from nbtools.runs import Run, recorded
@@ -21,6 +23,11 @@ METHODS = {
     "CE on clean labels": "clean",
     "CE": "CE",
     "SL": "SL",
+    "generalised cross entropy (GCE)": "GCE",
+    "small-loss selection": "small loss",
+    "co-teaching": "co-teaching",
+    "early-learning regularisation (ELR)": "ELR",
+    "mixup": "mixup",
     "CE, selected with T": "CE, selected with T",
     "backward correction with T, clipped as by its authors": "clipped backward",
     "backward correction with T, guarded against negative risk": "guarded backward",
@@ -30,7 +37,8 @@ METHODS = {
 
 @pytest.fixture(scope="module")
 def results():
-    return correction_comparison()
+    corrections, course = correction_comparison(), whole_course()
+    return {noise: course[noise[0]] | corrections[noise] for noise in NOISES}
 
 
 def percent(share):
@@ -57,11 +65,20 @@ def test_the_table_gives_each_methods_mean_when_stopped_early(results):
     }
 
 
-def test_the_sentences_under_it_quote_the_runs(results):
+def test_the_networks_disagree_under_asymmetric_noise(results):
+    def beat_ce_in_every_seed(methods):
+        ce = methods["CE"].accuracy("picked")
+        return {name for name, tuned in methods.items() if all(tuned.accuracy("picked") > ce)}
+
+    noise = "asymmetric", 0.4
+    assert {"co-teaching", "ELR", "guarded backward"} <= beat_ce_in_every_seed(results[noise])
+    assert beat_ce_in_every_seed(convolutional_comparison()[noise]) == set()
+
+
+def test_the_sentences_under_it_quote_the_runs():
     text = " ".join(SECTION.split())
     untuned = np.mean([record.accuracy("last") for record in recorded(over_seeds(Run(rate=0.6)))])
     assert f"CE gets {percent(untuned)} under the symmetric noise" in text
-    forward = results["asymmetric", 0.4]["forward"]
-    seeds = forward.accuracy("picked")
-    assert f"range from {percent(seeds.min())} to {percent(seeds.max())}" in text
+    forward = convolutional_comparison()["asymmetric", 0.4]["forward"]
+    assert "seeds get {}, {} and {}".format(*map(percent, forward.accuracy("picked"))) in text
     assert (forward.class_accuracy("picked").min(1) < 0.01).sum() == 1

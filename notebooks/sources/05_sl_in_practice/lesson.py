@@ -716,7 +716,7 @@ claim(
 # directions at every step, while SL gives them a small weight $w$. That is the likely reason for its lead.
 #
 # **At asymmetric 0.4, SL and CE tie at 85%.** As on the dense network, SL does little against a wrong label that is
-# almost as common as the right one. [Lesson 13](13_after_the_papers.ipynb) compares seven more methods on this network.
+# almost as common as the right one. [Lesson 13](13_after_the_papers.ipynb) compares eight more methods on this network.
 
 # %% [markdown]
 # Now compare the two networks yourself. Each uses the learning rate that tuning chose for its CE at

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 07 · How does forward correction work?
 #
-# *About 65 minutes, without the optional parts at the end. You need the transition matrix $T$ from
+# *About 70 minutes, without the optional parts at the end. You need the transition matrix $T$ from
 # [lesson 00](00_label_noise.ipynb), tuning from [lesson 05](05_sl_in_practice.ipynb), and backward
 # correction from [lesson 06](06_backward_correction.ipynb).*
 
@@ -12,6 +12,7 @@ import torch.nn.functional as F
 
 from nbtools import data, experiments, losses, models, noise, training, views
 from nbtools.course import check, claim, passes
+from nbtools.experiments import convolutional
 from nbtools.experiments.backward import ce_on_clean_labels
 from nbtools.experiments.correction import correction_comparison, wrong_matrix
 from nbtools.runs import Loss, Run, train
@@ -564,10 +565,10 @@ import seaborn as sns
 CLEAN = ce_on_clean_labels().accuracy("picked").mean()
 
 
-def mark_clean(ax):
-    ax.axvline(CLEAN, color=views.COLOURS["clean"], ls="--", lw=1.2)
-    ax.text(CLEAN + 0.002, -0.4, f"clean labels: {CLEAN:.1%}", rotation=90, va="top", size=9)
-    ax.set_xlim(right=CLEAN + 0.012)
+def mark_clean(ax, clean=CLEAN):
+    ax.axvline(clean, color=views.COLOURS["clean"], ls="--", lw=1.2)
+    ax.text(clean + 0.002, -0.4, f"clean labels: {clean:.1%}", rotation=90, va="top", size=9)
+    ax.set_xlim(right=clean + 0.012)
     ax.xaxis.set_major_formatter("{x:.0%}")
 
 
@@ -701,7 +702,7 @@ claim(
 
 # %% [markdown] tags=["guess"]
 # ## Which method wins on images?
-# *5 minutes*
+# *9 minutes*
 #
 # We recorded runs of a dense (fully connected) network on Fashion-MNIST, and tuned every method on
 # noisy validation labels, as in lesson 05. CE and symmetric cross entropy (SL) are tuned and
@@ -716,15 +717,25 @@ claim(
 results = correction_comparison()
 SHOWN = ["CE", "SL", "forward", "clipped backward", "guarded backward"]
 WHEN = {"stopped early": "picked", "last epoch": "last"}
-figure, axes = views.panels(2, width=9.2, height=3.9, sharex=True, sharey=True)
-for ax, kind in zip(axes, ["symmetric", "asymmetric"], strict=True):
-    tuned = results[kind, 0.4]
-    rows = {name: {title: tuned[name].accuracy(w) for title, w in WHEN.items()} for name in SHOWN}
-    views.plot_comparison(ax, rows).set_title(f"{kind} noise, η = 0.4")
-for ax in axes:
-    mark_clean(ax)
-axes[0].get_legend().remove()
-figure.suptitle("Recorded on Fashion-MNIST. All are tuned; the corrections know T", size=10.5)
+
+
+def plot_methods(results, noises, clean, network):
+    figure, axes = views.panels(2, width=9.2, height=3.9, sharex=True, sharey=True)
+    for ax, (kind, rate) in zip(axes, noises, strict=True):
+        tuned = results[kind, rate]
+        rows = {
+            name: {title: tuned[name].accuracy(when) for title, when in WHEN.items()}
+            for name in SHOWN
+        }
+        views.plot_comparison(ax, rows).set_title(f"{kind} noise, η = {rate}")
+    for ax in axes:
+        mark_clean(ax, clean)
+    axes[0].get_legend().remove()
+    figure.suptitle(f"Recorded on Fashion-MNIST: {network} network, all tuned", size=10.5)
+    return figure
+
+
+figure = plot_methods(results, [("symmetric", 0.4), ("asymmetric", 0.4)], CLEAN, "dense")
 views.show(figure, "Five methods under two noises. Correction gains most under asymmetric noise.")
 
 # %% tags=["verify"]
@@ -776,8 +787,59 @@ claim(
 # points under asymmetric noise, but falls behind CE under symmetric noise. These runs do not tell
 # us why.
 
+# %% [markdown] tags=["guess"]
+# ### The same methods on a convolutional network
+#
+# The convolutional network of lesson 05 reaches 90% on clean labels. We tuned the five methods on it in the
+# same way. The asymmetric noise is as before, and the symmetric noise is heavier, at 0.6. How close to clean labels
+# will forward correction come under the asymmetric noise? Guess, then run.
+
+# %% tags=["plumbing"]
+# Figure: the corrections on a convolutional network
+on_cnn = convolutional.convolutional_comparison()
+CNN_CLEAN = np.mean([r.accuracy("picked") for r in convolutional.convolutional_on_clean_labels()])
+figure = plot_methods(on_cnn, convolutional.NOISES, CNN_CLEAN, "convolutional")
+views.show(figure, "Under asymmetric noise, two of forward correction's seeds match clean labels.")
+
+# %% tags=["verify"]
+even, skewed = (
+    {name: 100 * each.accuracy("picked") for name, each in tuned.items()}
+    for tuned in on_cnn.values()
+)
+forward = on_cnn["asymmetric", 0.4]["forward"].stopped
+agreement = [100 * run["validation_accuracy"][run.row("picked")] for run in forward]
+# Paper: patrini/true-t holds in part. On the four-layer network at asymmetric 0.4, forward
+# correction matches clean labels in two seeds, and loses a class in the third.
+claim(
+    "Forward matches clean labels in two seeds. The third loses sandals, and validation shows it.",
+    [round(100 * CNN_CLEAN) == 90, round(100 * CNN_CLEAN - skewed["CE"].mean()) == 5]
+    + [*(abs(skewed["forward"][:2] - 100 * CNN_CLEAN) < 1)]
+    + [forward[2]["class_accuracy"][:, fashion.classes.index("sandal")].max() == 0]
+    + [skewed["forward"][2] < skewed["CE"].min(), round(min(agreement[:2]) - agreement[2]) == 10],
+    f"Test accuracy {skewed['forward'].round(1)}, on noisy labels {np.round(agreement, 1)}.",
+)
+claim(
+    "Symmetric 0.6: forward gains two points and SL three. Backward correction never gains.",
+    [round((even[n] - even["CE"]).mean()) == gain for n, gain in (("forward", 2), ("SL", 3))]
+    + [standing(even["forward"], even[n]) == w for n, w in (("CE", "ahead"), ("SL", "level"))]
+    + [each[name].mean() < each["CE"].mean() for each in (even, skewed) for name in SHOWN[3:]],
+    ", ".join(f"{name} {even[name].mean():.1f}" for name in SHOWN),
+)
+
+# %% [markdown] tags=["answer"]
+# **In two seeds, forward correction removes almost the whole cost of the asymmetric noise.** They end within one
+# point of clean labels, where CE is five points below. But the third seed again loses a whole class. It gets no
+# sandal right, and ends below CE.
+#
+# You can notice such a failure without clean labels: that seed's accuracy on the noisy validation labels is ten
+# points below that of the other two. So train more than one seed, and compare them.
+#
+# Under the symmetric noise, forward correction gains two points over CE. SL gains three without any $T$, and the
+# seeds of the two overlap. **Neither form of backward correction gains anything on this network.** So the guarded form's
+# gain on the dense network does not carry over.
+
 # %% [markdown]
-# This is one data set, one small network, and noise that we made ourselves.
+# This is one data set, two small networks, and noise that we made ourselves.
 # [Lesson 10](10_human_noise.ipynb) tries labels from people, and
 # [lesson 12](12_reproducing_the_papers.ipynb) repeats the papers' own experiments.
 #
@@ -945,7 +1007,7 @@ check("07/clean_counts", clean_counts)
 # %% [markdown]
 # ## Optional: the full comparison
 #
-# The table gives test accuracy in percent, as the mean ± standard deviation of three seeds.
+# The table gives the dense network's test accuracy in percent, as the mean ± standard deviation of three seeds.
 # [The manual](../docs/sweeps.md#comparing-methods) describes the tuning. There are two more noises
 # here, and two more methods:
 #

@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 13 · Can a network tell which labels to ignore?
 #
-# *About 75 minutes. You need memorisation from [lesson 01](01_class_bias.ipynb), the way that
+# *About 80 minutes. You need memorisation from [lesson 01](01_class_bias.ipynb), the way that
 # [lesson 05](05_sl_in_practice.ipynb) compares methods, and small-loss selection from
 # [lesson 10](10_human_noise.ipynb).*
 
@@ -573,8 +573,8 @@ claim(
 # ## Against tuned CE, the gains are smaller
 # *8 minutes*
 #
-# That comparison was unfair to CE, whose learning rate was not tuned. So we recorded runs on all 10,000 images, and
-# tuned them as in lesson 05. Every method tries six settings, and more if its best learning rate is the smallest or
+# That comparison was unfair to CE, whose learning rate was not tuned. So we recorded runs of the same small dense network on
+# all 10,000 images, and tuned them as in lesson 05. Every method tries six settings, and more if its best learning rate is the smallest or
 # the largest that it tried. We keep the setting that scores best on noisy validation labels. There are three kinds of
 # noise:
 #
@@ -754,77 +754,152 @@ claim(
 
 # %% [markdown] tags=["guess"]
 # ## Which method should you use?
-# *8 minutes*
+# *13 minutes*
 #
-# The last picture compares sixteen methods from the whole course, each tuned and stopped early. It adds a fourth noise,
-# from lesson 10: labels that people gave to CIFAR-10, of which 40% are wrong. There the network reads fixed, pretrained
-# features, and each method tries four learning rates.
+# The papers use convolutional networks, so we begin with the convolutional network of lesson 05. It has four layers, and
+# trains for 30 epochs on shifted and mirrored images. We tuned ten methods on it, and stopped each one early. The
+# symmetric noise (60%) and the asymmetric noise (40%) are as before.
 #
-# The first twelve rows are from earlier lessons. They include generalised cross entropy (GCE, lesson 04) and
-# symmetric cross entropy (SL, lesson 03). The backward and forward corrections (lessons 06 and 07) are told the
-# transition matrix $T$, which gives the probability of each label for each true class.
+# The ten are CE, this lesson's ELR, co-teaching and mixup (we did not run divide), and six from earlier lessons:
+#
+# - two robust losses: generalised cross entropy (GCE, lesson 04) and symmetric cross entropy (SL, lesson 03);
+# - small-loss selection (lesson 10), which is co-teaching with only one network;
+# - forward correction (lesson 07), and two forms of backward correction (lesson 06). These three are told the
+#   transition matrix $T$, which gives the probability of each label for each true class.
 #
 # Results change from seed to seed, so a higher mean is not enough. We call a method **clearly ahead** of CE if its worst
-# seed beats CE's best seed by at least half a point, and mark it with a star. Will any method be clearly ahead under
-# all four noises? Guess, then run.
+# seed beats CE's best seed by at least half a point, and mark it with a star. Will this lesson's methods beat the older
+# ones? Guess, then run.
+
+# %% tags=["plumbing"]
+# Figure: ten methods on a convolutional network
+from nbtools.experiments import convolutional
+
+
+def stopped_early(by_noise, names):
+    return {k: {n: tuned[n].accuracy("picked") for n in names} for k, tuned in by_noise.items()}
+
+
+def margins(by_method):
+    return {name: 100 * (a.min() - by_method["CE"].max()) for name, a in by_method.items()}
+
+
+def clearly_ahead(by_method):
+    return {name for name, margin in margins(by_method).items() if margin >= 0.5}
+
+
+def plot_methods(seeds, clean, network, height):
+    figure, axes = views.panels(len(seeds), width=9.2, height=height, sharey=True)
+    for ax, (kind, by_method) in zip(axes, seeds.items(), strict=True):
+        views.plot_comparison(ax, {name: {"": a} for name, a in by_method.items()})
+        ax.get_legend().remove()
+        ax.axvline(by_method["CE"].mean(), color=views.COLOURS["CE"], lw=1, ls=":")
+        ax.axvline(clean[kind], **CLEAN)
+        for y, name in enumerate(by_method):
+            if name in clearly_ahead(by_method):
+                ax.plot(0.06, y, "k*", transform=ax.get_yaxis_transform())
+        ax.set(title=kind, xlabel="test accuracy (%)")
+        ax.margins(x=0.1)
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}")
+    figure.suptitle(f"Recorded with the {network}: a tick for each of three seeds", size=10.5)
+    entries = {"CE": {"color": views.COLOURS["CE"], "ls": ":"}, "CE, clean labels": CLEAN}
+    star = {"color": "black", "marker": "*", "ls": ""}
+    views.legend(figure, entries | {"clearly ahead of CE": star})
+    return figure
+
+
+on_cnn = {kind: tuned for (kind, _), tuned in convolutional.convolutional_comparison().items()}
+cnn = stopped_early(on_cnn, convolutional.METHODS)
+cnn_clean = np.mean([r.accuracy("picked") for r in convolutional.convolutional_on_clean_labels()])
+figure = plot_methods(cnn, dict.fromkeys(cnn, cnn_clean), "convolutional network", 4.6)
+views.show(
+    figure, "SL, forward correction and co-teaching lead CE, but only under symmetric noise."
+)
+
+# %% [markdown] tags=["answer"]
+# **The later methods do not beat the older ones.** Under symmetric noise, tuned CE is seven points below clean labels.
+# SL, forward correction and co-teaching are clearly ahead of it, and recover two to three of those points. GCE,
+# small-loss selection and ELR gain nearly as much in the mean, but their worst seeds come close to CE's best.
+#
+# **Under asymmetric noise, no method is clearly ahead.** Tuned CE is five points below clean labels, and no method
+# without $T$ recovers more than one of them in the mean. Forward correction recovers almost all five in two seeds. But in
+# the third seed it loses a whole class, as lesson 07 showed.
+
+# %% tags=["verify"]
+gain = {k: {n: 100 * (a - each["CE"]).mean() for n, a in each.items()} for k, each in cnn.items()}
+cost = [round(100 * (cnn_clean - each["CE"].mean())) for each in cnn.values()]
+starred, nearly = {"SL", "forward", "co-teaching"}, {"GCE", "small loss", "ELR"}
+claim(
+    "Under symmetric noise three methods are clearly ahead, and three more gain nearly as much.",
+    [clearly_ahead(cnn["symmetric"]) == starred, cost[0] == 7, len(cnn["symmetric"]) == 10]
+    + [round(gain["symmetric"][name]) in (2, 3) for name in starred | nearly]
+    + [abs(margins(cnn["symmetric"])[name]) < 0.5 for name in nearly]
+    + [max(gain["symmetric"], key=gain["symmetric"].get) == "SL"],
+    ", ".join(f"{name} {points:+.1f}" for name, points in gain["symmetric"].items()),
+)
+forward = on_cnn["asymmetric"]["forward"]
+claim(
+    "Under asymmetric noise none is clearly ahead. Forward matches clean labels in two seeds.",
+    [clearly_ahead(cnn["asymmetric"]) == set(), cost[1] == 5]
+    + [gain["asymmetric"][name] < 1.05 for name in cnn["asymmetric"] if name != "forward"]
+    + [*(abs(forward.accuracy("picked")[:2] - cnn_clean) < 0.01)]
+    + [forward.class_accuracy("picked")[2].min() == 0],
+    ", ".join(f"{name} {points:+.1f}" for name, points in gain["asymmetric"].items()),
+)
+
+# %% [markdown] tags=["guess"]
+# ### Does the dense network agree?
+#
+# The small dense network is far cheaper to train, so on it we compared sixteen methods under four noises. The fourth noise
+# is from lesson 10: labels that people gave to CIFAR-10, of which 40% are wrong. There the network reads fixed, pretrained
+# features, and each method tries four learning rates.
+#
+# The first two panels will have the same images and labels as the picture above. Will the same methods get the stars?
+# Guess, then run.
 
 # %% tags=["plumbing"]
 # Figure: every method of the course, under four kinds of noise
 everything = results | {"human": later_methods.whole_course_on_human_labels()}
 ORDER = [name for name in everything["human"] if name not in SHOWN[1:]] + SHOWN[1:]
-figure, axes = views.panels(4, width=9.2, height=5.8, sharey=True)
-seeds, margin = {}, {}
-for ax, (kind, by_method) in zip(axes, everything.items(), strict=True):
-    seeds[kind] = {name: by_method[name].accuracy("picked") for name in ORDER}
-    margin[kind] = {
-        name: 100 * (a.min() - seeds[kind]["CE"].max()) for name, a in seeds[kind].items()
-    }
-    views.plot_comparison(ax, {name: {"": a} for name, a in seeds[kind].items()})
-    ax.get_legend().remove()
-    ax.axvline(seeds[kind]["CE"].mean(), color=views.COLOURS["CE"], lw=1, ls=":")
-    ax.axvline(clean[kind], **CLEAN)
-    for y, name in enumerate(ORDER):
-        if margin[kind][name] >= 0.5:
-            ax.plot(0.06, y, "k*", transform=ax.get_yaxis_transform())
-    ax.set(title=kind, xlabel="test accuracy (%)")
-    ax.margins(x=0.1)
-    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.0f}")
-figure.suptitle("Recorded with the small dense network: a tick for each of three seeds", size=10.5)
-entries = {"CE": {"color": views.COLOURS["CE"], "ls": ":"}, "CE, clean labels": CLEAN}
-star = {"color": "black", "marker": "*", "ls": ""}
-views.legend(figure, entries | {"clearly ahead of CE": star})
+seeds = stopped_early(everything, ORDER)
+figure = plot_methods(seeds, clean, "small dense network", 5.8)
 views.show(figure, "Sixteen methods under four noises. None reaches the accuracy of clean labels.")
 
 # %% [markdown] tags=["answer"]
-# **No method is clearly ahead under all four noises**, because the instance-dependent panel has no star. Four methods
-# are clearly ahead under the other three: GCE, small-loss selection, co-teaching and ELR. All four learn less than CE
-# does from a label that the network disagrees with.
+# **Under symmetric noise, the two networks mostly agree.** SL and co-teaching have a star on both. The gains are
+# smaller on the dense network, where the best method recovers a third of the gap between CE and clean labels.
+#
+# **Under asymmetric noise, they disagree.** On the dense network, GCE, small-loss selection, co-teaching, ELR, mixup and
+# guarded backward correction are all clearly ahead of CE. On the convolutional network, none of them is. CE's seeds
+# vary more there, which makes a star harder to get, but each of the six also gains less in the mean. So compare
+# methods on the network that you will really use.
 #
 # **There is no single winner.** Under each noise, the range of the best method's three seeds overlaps with that of
-# another method. And the best method closes only a part of the gap between CE and clean labels: a third under
-# symmetric noise, and two thirds under asymmetric noise.
+# another method. Under instance-dependent noise, no method has a star.
 
 # %% [markdown] tags=["answer"] summary="A short guide"
-# **On a convolutional network, we have compared only CE and SL.** Under symmetric noise, SL was ahead of tuned CE there, by
-# three points, against two on the dense network ([lesson 05](05_sl_in_practice.ipynb)).
+# Always begin by tuning CE's learning rate, and stopping early. Compare every other method with that.
 #
-# **The verdicts in this table are for the small dense network**, with no augmentation and at most 20 epochs. The papers train
-# deep convolutional networks for far longer, and there the gains and the order of the methods can be different.
+# | your situation | what to try, from the convolutional network | what the dense network says |
+# |---|---|---|
+# | the wrong labels look random | SL, which needs to know nothing about the noise. GCE is a second choice: the ranges of their seeds overlap. | It agrees. Both also help on human labels. |
+# | the same, and you know what share of the labels is wrong | Still SL. Small-loss selection and co-teaching use that share, and did not beat SL. | It agrees. Small-loss selection is clearly ahead of CE under three noises. Co-teaching needs twice the computation, and beat it only under asymmetric noise. |
+# | classes flip to similar classes, and you do not know $T$ | No method was clearly ahead of tuned CE. | It disagrees: ELR and co-teaching gain two to four points. |
+# | classes flip to similar classes, and you know $T$ | Forward correction. Train several seeds and compare them on validation labels, because one of our three lost a class. | It agrees, and one seed loses a class there too. Guarded backward correction does as well, but only on this network. |
+# | some inputs usually get the same wrong label | We did not run this case. | No method helps much. Have some labels checked, as in [lesson 14](14_labels_from_a_model.ipynb). |
 #
-# | your situation | what to try |
-# |---|---|
-# | always | First tune CE's learning rate, and stop early. Compare every other method with that. |
-# | you can change only the loss | GCE or SL. The ranges of their seeds overlap. GCE was clearly ahead of CE under three noises, and SL under two. |
-# | you know what share of the labels is wrong | Small-loss selection. Co-teaching needs twice the computation, and beat it only under asymmetric noise. |
-# | classes flip to similar classes, and you do not know $T$ | ELR, or co-teaching if you know what share of the labels is wrong. The ranges of their seeds overlap. |
-# | classes flip to similar classes, and you know $T$ | Guarded backward correction ([lesson 06](06_backward_correction.ipynb)) or forward correction. Run several seeds: in one of our three, forward correction got almost no image of one class right. |
-# | some inputs usually get the same wrong label | None of these helps much. Have some labels checked, as in [lesson 14](14_labels_from_a_model.ipynb). |
+# Whichever you choose, look at the accuracy of every class. Under symmetric noise, ELR beats CE overall on the
+# convolutional network, but it gets only 42% of the shirts right, where CE gets 60%.
 #
-# Whichever you choose, look at the accuracy of every class. Under symmetric noise, ELR beats CE overall, but it gets only
-# 32% of the shirts right, where CE gets 52%.
+# Both networks are small, and they train on 10,000 images. The papers train deeper networks for far longer, and there
+# the gains and the order of the methods can be different again.
 
 # %% [markdown] tags=["answer"] summary="Some rows are accidents of tuning"
 # Each method's settings were chosen on one seed, with noisy validation labels. That choice can be unlucky.
+#
+# On the convolutional network, **mixup under asymmetric noise** is four points behind CE. Five of its six settings
+# scored within half a point of each other on the validation labels, although their test accuracies differ by six points.
+# So validation could hardly choose between them. The other examples are from the dense network:
 #
 # - **ELR under asymmetric noise** gets 79.9%. Its search there includes the setting that its authors use for such noise:
 #   $\lambda = 1$, with $t \leftarrow 0.9\,t + 0.1\,p$. That setting was chosen because it matched three more of the
@@ -837,13 +912,13 @@ views.show(figure, "Sixteen methods under four noises. None reaches the accuracy
 #   any seed. Nor does the mean absolute error (MAE). The gradient of such a loss is close to zero when the label's
 #   probability is close to zero, so once the network stops predicting a class, it can hardly learn that class again.
 #   With another learning rate from the same search, NCE + RCE scores four points more on the first seed.
-# - **The half-point rule** for "clearly ahead" is our own choice, and is not a statistical test. ELR just passes it
+# - **The half-point rule** for "clearly ahead" is our own choice, and is not a statistical test. On the dense network, ELR just passes it
 #   under symmetric noise, and just fails it under instance-dependent noise.
 #
 # Some methods also get extra help. Small-loss selection and co-teaching are told the share of wrong labels, and the three
 # corrections are told $T$. Instance-dependent and human noise have no single $T$, so there we used the true labels to
-# count an average one. On CIFAR-10, the line for clean labels is from untuned runs of 20 epochs, where the other runs
-# have 10.
+# count an average one. For the convolutional network and for CIFAR-10, the line for clean labels is from untuned runs.
+# On CIFAR-10 those have 20 epochs, where the other runs have 10.
 
 
 # %% tags=["verify"]
@@ -851,35 +926,39 @@ def against(kind, name, other):
     return standing(seeds[kind][name], seeds[kind][other])
 
 
-ahead = {kind: {name for name in ORDER if margin[kind][name] >= 0.5} for kind in everything}
-three = ["symmetric", "asymmetric", "human"]
+ahead = {kind: clearly_ahead(by_method) for kind, by_method in seeds.items()}
 best = {kind: max(ORDER, key=lambda name: seeds[kind][name].mean()) for kind in everything}
-recovered = {
-    kind: lead(kind, best[kind]) / 100 / (clean[kind] - seeds[kind]["CE"].mean())
-    for kind in three[:2]
-}
+best_lead = lead("symmetric", best["symmetric"])
+recovered = best_lead / 100 / (clean["symmetric"] - seeds["symmetric"]["CE"].mean())
+only_dense = {"GCE", "small loss", "co-teaching", "ELR", "mixup", "guarded backward"}
 claim(
-    "Four methods are clearly ahead under three noises, and no noise has a single winner.",
-    [ahead["instance-dependent"] == set(), len(ORDER) == 16]
-    + [set.intersection(*map(ahead.get, three)) == {"GCE", "small loss", "co-teaching", "ELR"}]
+    "The networks disagree under asymmetric noise, and no noise has a single winner.",
+    [ahead["symmetric"] & starred == {"SL", "co-teaching"}, only_dense <= ahead["asymmetric"]]
+    + [gain["asymmetric"][name] < lead("asymmetric", name) for name in only_dense]
+    + [np.ptp(cnn["asymmetric"]["CE"]) > np.ptp(seeds["asymmetric"]["CE"])]
+    + [abs(recovered - 1 / 3) < 0.05, best_lead < gain["symmetric"]["SL"]]
+    + [ahead["instance-dependent"] == set(), len(ORDER) == 16]
     + [any(against(k, best[k], m) == "level" for m in ORDER if m != best[k]) for k in everything]
-    + [seeds[kind][best[kind]].max() < clean[kind] for kind in everything]
-    + [abs(recovered["symmetric"] - 1 / 3) < 0.05, abs(recovered["asymmetric"] - 2 / 3) < 0.05],
-    ", ".join(f"{kind} {share:.0%} recovered" for kind, share in recovered.items()),
+    + [seeds[kind][best[kind]].max() < clean[kind] for kind in everything],
+    f"Under symmetric noise, {recovered:.0%} is recovered.",
 )
 shirt, pullover = fashion.classes.index("shirt"), fashion.classes.index("pullover")
 by_class = {(k, m): results[k][m].class_accuracy("picked") for k in results for m in ORDER}
-shirts = [round(100 * by_class["symmetric", name][:, shirt].mean()) for name in ("ELR", "CE")]
+shirts = [on_cnn["symmetric"][n].class_accuracy("picked")[:, shirt].mean() for n in ("ELR", "CE")]
+even = [cnn["symmetric"], seeds["symmetric"]]
 claim(
     "The guide separates two methods only where their seeds do not overlap.",
-    [against(kind, "GCE", "SL") == "level" for kind in everything]
-    + [sum("SL" in names for names in ahead.values()) == 2, shirts == [32, 52]]
+    [standing(each["GCE"], each["SL"]) == "level" for each in even]
+    + [standing(e[m], e["SL"]) != "ahead" for e in even for m in ("small loss", "co-teaching")]
+    + [{"GCE", "SL"} <= ahead[kind] for kind in ("symmetric", "human")]
+    + [sum("small loss" in names for names in ahead.values()) == 3]
     + [[k for k in seeds if against(k, "co-teaching", "small loss") == "ahead"] == ["asymmetric"]]
-    + [against("asymmetric", "ELR", "co-teaching") == "level"]
+    + [2 <= lead("asymmetric", name) <= 4 for name in ("ELR", "co-teaching")]
     + [against("asymmetric", "guarded backward", "forward") == "level"]
-    + [{"ELR", "co-teaching", "guarded backward"} <= ahead["asymmetric"]]
-    + [(by_class["asymmetric", "forward"].min(1) < 0.01).sum() == 1],
-    f"Shirts: ELR {shirts[0]}%, CE {shirts[1]}%.",
+    + [(by_class["asymmetric", "forward"].min(1) < 0.01).sum() == 1]
+    + [standing(cnn["symmetric"]["ELR"], cnn["symmetric"]["CE"]) == "ahead"]
+    + [[round(100 * share) for share in shirts] == [42, 60]],
+    f"Shirts: ELR {shirts[0]:.0%}, CE {shirts[1]:.0%}.",
 )
 elr, runner_up = results["asymmetric"]["ELR"], later_methods.elr_runner_up()
 first, second = sorted(elr.trials, key=lambda record: -record.validation_score.max())[:2]
@@ -900,8 +979,15 @@ claim(
     [mixups == [76.2, 79.2], scores[-1] - scores[-2] < 0.005, round(100 * missed) == 4]
     + [mixup.stopped[0].run.recipe.lr > mixup.finished[0].run.recipe.lr]
     + [by_class["asymmetric", name][:, pullover].max() == 0 for name in ("NCE + RCE", "MAE")]
-    + [abs(margin[kind]["ELR"] - 0.5) < 0.1 for kind in ("symmetric", "instance-dependent")],
+    + [abs(margins(seeds[k])["ELR"] - 0.5) < 0.1 for k in ("symmetric", "instance-dependent")],
     f"Mixup: {mixups[0]} and {mixups[1]}.",
+)
+tied = sorted(on_cnn["asymmetric"]["mixup"].trials, key=lambda r: -r.validation_score.max())[:5]
+apart = 100 * np.ptp([(r.validation_score.max(), r.accuracy("picked")) for r in tied], axis=0)
+claim(
+    "With convolutions, validation hardly separates mixup's settings under asymmetric noise.",
+    [round(gain["asymmetric"]["mixup"]) == -4, round(apart[0], 1) <= 0.5, round(apart[1]) == 6],
+    f"They span {apart[0]:.2f} points in validation, and {apart[1]:.1f} on the test images.",
 )
 
 # %% [markdown]
@@ -913,7 +999,7 @@ claim(
 #    early epochs, a large loss marks a label that is probably wrong.
 # 2. ELR keeps the predictions close to earlier ones. Co-teaching leaves out the examples with large losses, and
 #    divide replaces their labels. Mixup only makes memorising harder. Always compare such a method with CE that is
-#    tuned and stopped early.
+#    tuned and stopped early, on the network that you will use.
 # 3. These four methods need the right label to be the most likely label for each input. Where a wrong label is more
 #    likely, they learn that one.
 #
