@@ -731,7 +731,7 @@ def plot_methods(results, noises, clean, network):
     for ax in axes:
         mark_clean(ax, clean)
     axes[0].get_legend().remove()
-    figure.suptitle(f"Recorded on Fashion-MNIST: {network} network, all tuned", size=10.5)
+    figure.suptitle(f"Recorded on Fashion-MNIST: {network} network, tuned methods", size=10.5)
     return figure
 
 
@@ -766,7 +766,7 @@ claim(
 )
 
 # %% [markdown] tags=["answer"]
-# **Under symmetric noise, knowing $T$ helps little.** Stopped early, CE is four points below its
+# **Under this symmetric noise, knowing $T$ helps little.** Stopped early, CE is four points below its
 # accuracy on clean labels. Forward correction gains half a point over CE, and SL gains two without
 # any $T$. Under this noise, a clear image gets its right label 60% of the time, and each wrong one
 # only 4%. So the most frequent label is already the right class, and there is little for $T$ to
@@ -790,8 +790,8 @@ claim(
 # %% [markdown] tags=["guess"]
 # ### The same methods on a convolutional network
 #
-# The convolutional network of lesson 05 reaches 90% on clean labels. We tuned the five methods on it in the
-# same way. The asymmetric noise is as before, and the symmetric noise is heavier, at 0.6. How close to clean labels
+# The convolutional network of lesson 05 reaches 90% on clean labels, without tuning. On noisy labels we tuned the five
+# methods on it, as above. The asymmetric noise is as before, and the symmetric noise is heavier, at 0.6. How close to clean labels
 # will forward correction come under the asymmetric noise? Guess, then run.
 
 # %% tags=["plumbing"]
@@ -807,15 +807,20 @@ even, skewed = (
     for tuned in on_cnn.values()
 )
 forward = on_cnn["asymmetric", 0.4]["forward"].stopped
-agreement = [100 * run["validation_accuracy"][run.row("picked")] for run in forward]
+agreement, on_dense = (
+    [100 * run["validation_accuracy"][run.row("picked")] for run in runs]
+    for runs in (forward, heavy["forward"].stopped)
+)
 # Paper: patrini/true-t holds in part. On the four-layer network at asymmetric 0.4, forward
 # correction matches clean labels in two seeds, and loses a class in the third.
 claim(
     "Forward matches clean labels in two seeds. The third loses sandals, and validation shows it.",
     [round(100 * CNN_CLEAN) == 90, round(100 * CNN_CLEAN - skewed["CE"].mean()) == 5]
     + [*(abs(skewed["forward"][:2] - 100 * CNN_CLEAN) < 1)]
+    + [*(abs(skewed["forward"][:2] - skewed["CE"][:2] - 5) < 1.5)]
     + [forward[2]["class_accuracy"][:, fashion.classes.index("sandal")].max() == 0]
-    + [skewed["forward"][2] < skewed["CE"].min(), round(min(agreement[:2]) - agreement[2]) == 10],
+    + [skewed["forward"][2] < skewed["CE"].min(), round(min(agreement[:2]) - agreement[2]) == 10]
+    + [0 < other - on_dense[2] < 2 for other in on_dense[:2]],
     f"Test accuracy {skewed['forward'].round(1)}, on noisy labels {np.round(agreement, 1)}.",
 )
 claim(
@@ -831,8 +836,8 @@ claim(
 # point of clean labels, where CE is five points below. But the third seed again loses a whole class. It gets no
 # sandal right, and ends below CE.
 #
-# You can notice such a failure without clean labels: that seed's accuracy on the noisy validation labels is ten
-# points below that of the other two. So train more than one seed, and compare them.
+# Here the noisy validation labels show the failure: that seed scores ten points below the other two. But on the dense
+# network, the failed seed was less than two points below. So train several seeds, and compare their predictions class by class.
 #
 # Under the symmetric noise, forward correction gains two points over CE. SL gains three without any $T$, and the
 # seeds of the two overlap. **Neither form of backward correction gains anything on this network.** So the guarded form's
@@ -933,8 +938,9 @@ claim("On noisy labels the true T leads CE by two points.", round(lead) == 2, f"
 # 2. It keeps the loss and changes the link. With a proper loss and the true, invertible $T$, it has
 #    the same minimiser as on clean labels. With an improper loss or a badly wrong $T$, it can
 #    choose the wrong class.
-# 3. In our runs, it helped most under strong asymmetric noise. There, accuracy on noisy labels
-#    hides most of the gain, so choose models by the corrected loss.
+# 3. Under strong asymmetric noise it gained about five points in two seeds, and lost a class in the
+#    third, on both networks. Accuracy on noisy labels hides most of the gain, so choose models by
+#    the corrected loss.
 #
 # ## Questions for a group
 # *5 minutes*
@@ -1051,8 +1057,8 @@ claim(
     evidence,
 )
 wins, leads, evidence = compare("clipped backward", "CE")
-# Paper: patrini/true-t holds in part. Clipped backward correction beats tuned CE only at the last
-# epoch at asymmetric 0.4.
+# Paper: patrini/true-t holds in part. On the dense network, clipped backward correction beats
+# tuned CE only at the last epoch at asymmetric 0.4.
 claim("Clipped backward beats CE in one comparison of eight.", wins == "-==-==+-", evidence)
 wins, leads, evidence = compare("forward", "clipped backward")
 # Paper: patrini/forward-over-backward holds.

@@ -834,9 +834,9 @@ claim(
 # 2. The estimate fails in three ways. If a class has no anchor, its row shows too much noise. If
 #    the network has memorised its labels, the estimate shows too little noise. And if the
 #    percentile is too low for a small class, that class gets the row of another class.
-# 3. The method trains two networks, and needs no clean label. With forward correction it gained
-#    five points over tuned CE under asymmetric noise. Under symmetric noise it stayed within about
-#    a point of CE, while backward correction with the estimate lost about six points.
+# 3. The method trains two networks, and needs no clean label. On our dense network, with forward
+#    correction, it gained five points over tuned CE under asymmetric noise. Under symmetric noise it
+#    stayed within about a point of CE, while backward correction with the estimate lost about six points.
 #
 # ## Questions for a group
 # *5 minutes*

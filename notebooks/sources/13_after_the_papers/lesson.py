@@ -697,8 +697,8 @@ claim(
 # *6 minutes*
 #
 # In the first section, the gradients of random wrong labels mostly cancelled. Under asymmetric noise they do not,
-# because all the wrong labels of a class ask for the same change. Yet co-teaching worked on them. So what do the
-# methods really need?
+# because all the wrong labels of a class ask for the same change. Yet co-teaching helped our dense network there. So what
+# do the methods really need?
 #
 # Imagine that one image is labelled again and again. The next picture shows how often it would get its right label,
 # and how often it would get its most likely wrong label. Each panel sorts the images: those that are typical of their
@@ -768,8 +768,8 @@ claim(
 #   transition matrix $T$, which gives the probability of each label for each true class.
 #
 # Results change from seed to seed, so a higher mean is not enough. We call a method **clearly ahead** of CE if its worst
-# seed beats CE's best seed by at least half a point, and mark it with a star. Will this lesson's methods beat the older
-# ones? Guess, then run.
+# seed beats CE's best seed by at least half a point, and mark it with a star. Will this lesson's methods beat SL,
+# which only changes the loss? Guess, then run.
 
 # %% tags=["plumbing"]
 # Figure: ten methods on a convolutional network
@@ -817,9 +817,10 @@ views.show(
 )
 
 # %% [markdown] tags=["answer"]
-# **The later methods do not beat the older ones.** Under symmetric noise, tuned CE is seven points below clean labels.
+# **None of this lesson's methods beats SL under symmetric noise.** There, tuned CE is seven points below clean labels.
 # SL, forward correction and co-teaching are clearly ahead of it, and recover two to three of those points. GCE,
-# small-loss selection and ELR gain nearly as much in the mean, but their worst seeds come close to CE's best.
+# small-loss selection and ELR gain about as much in the mean. They have no star, because their worst seeds are within
+# half a point of CE's best.
 #
 # **Under asymmetric noise, no method is clearly ahead.** Tuned CE is five points below clean labels, and no method
 # without $T$ recovers more than one of them in the mean. Forward correction recovers almost all five in two seeds. But in
@@ -830,7 +831,7 @@ gain = {k: {n: 100 * (a - each["CE"]).mean() for n, a in each.items()} for k, ea
 cost = [round(100 * (cnn_clean - each["CE"].mean())) for each in cnn.values()]
 starred, nearly = {"SL", "forward", "co-teaching"}, {"GCE", "small loss", "ELR"}
 claim(
-    "Under symmetric noise three methods are clearly ahead, and three more gain nearly as much.",
+    "Under symmetric noise three methods are clearly ahead, and three more gain about as much.",
     [clearly_ahead(cnn["symmetric"]) == starred, cost[0] == 7, len(cnn["symmetric"]) == 10]
     + [round(gain["symmetric"][name]) in (2, 3) for name in starred | nearly]
     + [abs(margins(cnn["symmetric"])[name]) < 0.5 for name in nearly]
@@ -866,13 +867,15 @@ figure = plot_methods(seeds, clean, "small dense network", 5.8)
 views.show(figure, "Sixteen methods under four noises. None reaches the accuracy of clean labels.")
 
 # %% [markdown] tags=["answer"]
-# **Under symmetric noise, the two networks mostly agree.** SL and co-teaching have a star on both. The gains are
-# smaller on the dense network, where the best method recovers a third of the gap between CE and clean labels.
+# **Under symmetric noise, the two networks mostly agree.** The same six methods gain on both, although only SL and
+# co-teaching have a star on both. The gains are smaller on the dense network, where the best method recovers a third of
+# the gap between CE and clean labels.
 #
 # **Under asymmetric noise, they disagree.** On the dense network, GCE, small-loss selection, co-teaching, ELR, mixup and
 # guarded backward correction are all clearly ahead of CE. On the convolutional network, none of them is. CE's seeds
-# vary more there, which makes a star harder to get, but each of the six also gains less in the mean. So compare
-# methods on the network that you will really use.
+# vary more there, which makes a star harder to get, but each of the six also gains less in the mean. The convolutional
+# runs have augmentation and more epochs too, so we cannot say which change causes this. Compare methods with the
+# network and the training that you will really use.
 #
 # **There is no single winner.** Under each noise, the range of the best method's three seeds overlaps with that of
 # another method. Under instance-dependent noise, no method has a star.
@@ -883,9 +886,9 @@ views.show(figure, "Sixteen methods under four noises. None reaches the accuracy
 # | your situation | what to try, from the convolutional network | what the dense network says |
 # |---|---|---|
 # | the wrong labels look random | SL, which needs to know nothing about the noise. GCE is a second choice: the ranges of their seeds overlap. | It agrees. Both also help on human labels. |
-# | the same, and you know what share of the labels is wrong | Still SL. Small-loss selection and co-teaching use that share, and did not beat SL. | It agrees. Small-loss selection is clearly ahead of CE under three noises. Co-teaching needs twice the computation, and beat it only under asymmetric noise. |
-# | classes flip to similar classes, and you do not know $T$ | No method was clearly ahead of tuned CE. | It disagrees: ELR and co-teaching gain two to four points. |
-# | classes flip to similar classes, and you know $T$ | Forward correction. Train several seeds and compare them on validation labels, because one of our three lost a class. | It agrees, and one seed loses a class there too. Guarded backward correction does as well, but only on this network. |
+# | the same, and you know what share of the labels is wrong | Still SL. Small-loss selection and co-teaching use that share, and did not beat SL. | It agrees. Small-loss selection is clearly ahead of CE under three noises. Co-teaching needs twice the computation, and beat small-loss selection only under asymmetric noise. |
+# | classes flip to similar classes, and you do not know $T$ | Keep tuned CE: no method was clearly ahead of it. | It disagrees: ELR and co-teaching gain two to four points. |
+# | classes flip to similar classes, and you know $T$ | Forward correction. Train several seeds and compare their predictions, because one of our three lost a class. | It agrees, and one seed loses a class there too. Guarded backward correction gains five points, but only on the dense network. |
 # | some inputs usually get the same wrong label | We did not run this case. | No method helps much. Have some labels checked, as in [lesson 14](14_labels_from_a_model.ipynb). |
 #
 # Whichever you choose, look at the accuracy of every class. Under symmetric noise, ELR beats CE overall on the
@@ -897,14 +900,13 @@ views.show(figure, "Sixteen methods under four noises. None reaches the accuracy
 # %% [markdown] tags=["answer"] summary="Some rows are accidents of tuning"
 # Each method's settings were chosen on one seed, with noisy validation labels. That choice can be unlucky.
 #
-# On the convolutional network, **mixup under asymmetric noise** is four points behind CE. Five of its six settings
-# scored within half a point of each other on the validation labels, although their test accuracies differ by six points.
-# So validation could hardly choose between them. The other examples are from the dense network:
+# On the convolutional network, the setting chosen for **mixup under asymmetric noise** gets 84% on the seed that was used
+# for tuning, but only 81% and 77% on the other two. The other examples are from the dense network:
 #
 # - **ELR under asymmetric noise** gets 79.9%. Its search there includes the setting that its authors use for such noise:
 #   $\lambda = 1$, with $t \leftarrow 0.9\,t + 0.1\,p$. That setting was chosen because it matched three more of the
 #   2,000 validation labels than the second-best setting. But the second-best, with $\lambda = 3$, gets 82.8% on the
-#   test images. So try both.
+#   test images. So a small lead in validation does not show which setting is better.
 # - **Mixup under symmetric noise** gets 76.2%. A high learning rate had the best validation score by a small amount,
 #   and then did badly on the test images. The runs that were tuned for the last epoch have a lower learning rate, and
 #   get 79.2%, as CE does.
@@ -936,6 +938,7 @@ claim(
     [ahead["symmetric"] & starred == {"SL", "co-teaching"}, only_dense <= ahead["asymmetric"]]
     + [gain["asymmetric"][name] < lead("asymmetric", name) for name in only_dense]
     + [np.ptp(cnn["asymmetric"]["CE"]) > np.ptp(seeds["asymmetric"]["CE"])]
+    + [0 < lead("symmetric", name) < gain["symmetric"][name] + 0.2 for name in starred | nearly]
     + [abs(recovered - 1 / 3) < 0.05, best_lead < gain["symmetric"]["SL"]]
     + [ahead["instance-dependent"] == set(), len(ORDER) == 16]
     + [any(against(k, best[k], m) == "level" for m in ORDER if m != best[k]) for k in everything]
@@ -954,7 +957,7 @@ claim(
     + [sum("small loss" in names for names in ahead.values()) == 3]
     + [[k for k in seeds if against(k, "co-teaching", "small loss") == "ahead"] == ["asymmetric"]]
     + [2 <= lead("asymmetric", name) <= 4 for name in ("ELR", "co-teaching")]
-    + [against("asymmetric", "guarded backward", "forward") == "level"]
+    + [round(lead("asymmetric", "guarded backward")) == 5]
     + [(by_class["asymmetric", "forward"].min(1) < 0.01).sum() == 1]
     + [standing(cnn["symmetric"]["ELR"], cnn["symmetric"]["CE"]) == "ahead"]
     + [[round(100 * share) for share in shirts] == [42, 60]],
@@ -982,12 +985,9 @@ claim(
     + [abs(margins(seeds[k])["ELR"] - 0.5) < 0.1 for k in ("symmetric", "instance-dependent")],
     f"Mixup: {mixups[0]} and {mixups[1]}.",
 )
-tied = sorted(on_cnn["asymmetric"]["mixup"].trials, key=lambda r: -r.validation_score.max())[:5]
-apart = 100 * np.ptp([(r.validation_score.max(), r.accuracy("picked")) for r in tied], axis=0)
+by_seed = (100 * cnn["asymmetric"]["mixup"]).round().tolist()
 claim(
-    "With convolutions, validation hardly separates mixup's settings under asymmetric noise.",
-    [round(gain["asymmetric"]["mixup"]) == -4, round(apart[0], 1) <= 0.5, round(apart[1]) == 6],
-    f"They span {apart[0]:.2f} points in validation, and {apart[1]:.1f} on the test images.",
+    "With convolutions, mixup does best on its tuning seed.", by_seed == [84, 81, 77], f"{by_seed}"
 )
 
 # %% [markdown]
