@@ -9,6 +9,7 @@ import torch
 from nbtools import cli, data, losses, models
 from nbtools.data import sets
 from nbtools.estimate import anchor_points
+from nbtools.experiments import papers
 from nbtools.losses.selection import SmallLoss
 from nbtools.runs import PRESETS, Run, given_labels, train
 from nbtools.training import Recipe, fit
@@ -79,6 +80,11 @@ def tiny_sets(monkeypatch):
         for split in [getattr(full, name)]
     }
     monkeypatch.setattr(sets, "_loaded", lambda name: replace(full, **splits))
+    # After one step two classes often share an anchor, and then the estimate has no inverse.
+    estimate = papers.estimated_matrix
+    monkeypatch.setattr(
+        papers, "estimated_matrix", lambda first: 0.4 * estimate(first) + 0.6 * np.eye(10)
+    )
 
 
 @pytest.mark.filterwarnings("ignore:T is nearly singular")
