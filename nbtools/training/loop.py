@@ -99,7 +99,7 @@ class Loop:
         else:
             with self.speed.autocast(self._device):
                 logits = self._network(inputs)
-            logits = logits if self.speed.precision == "float32" else logits.float()
+            logits = self._widened(logits)
             loss = self.loss(logits, labels, **({"index": index} if self._wants_index else {}))
         _check_loss(loss)
         self._optimiser.zero_grad()
@@ -122,7 +122,10 @@ class Loop:
         if self._logits is not None:
             return self._logits.clone()
         with self.speed.autocast(self._device):
-            logits = predict(self.model, self._examples.inputs)
+            return self._widened(predict(self.model, self._examples.inputs))
+
+    def _widened(self, logits: Tensor) -> Tensor:
+        """Out of autocast's 16 bits. Without autocast, they keep the model's own type."""
         return logits if self.speed.precision == "float32" else logits.float()
 
     def _tally(self, index: Tensor, loss: Tensor, logits: Tensor | None) -> None:
