@@ -796,8 +796,10 @@ claim(
 
 # %% tags=["plumbing"]
 # Figure: the corrections on a convolutional network
+from nbtools.experiments.protocol import accuracies
+
 on_cnn = convolutional.convolutional_comparison()
-CNN_CLEAN = np.mean([r.accuracy("picked") for r in convolutional.convolutional_on_clean_labels()])
+CNN_CLEAN = accuracies(convolutional.convolutional_on_clean_labels(), "picked").mean()
 figure = plot_methods(on_cnn, convolutional.NOISES, CNN_CLEAN, "convolutional")
 views.show(figure, "Under asymmetric noise, two of forward correction's seeds match clean labels.")
 

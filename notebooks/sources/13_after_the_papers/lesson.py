@@ -592,10 +592,11 @@ claim(
 from dataclasses import replace
 
 import nbtools.runs
+from nbtools.experiments.protocol import accuracies
 
 results = later_methods.whole_course()  # noise → method → its tuned runs
 clean = {
-    kind: np.mean([record.accuracy("picked") for record in records])
+    kind: accuracies(records, "picked").mean()
     for kind, records in later_methods.clean_references().items()
 }
 SHOWN, STEPS = ["CE", "ELR", "co-teaching", "mixup", "divide"], np.arange(1, 21)
@@ -795,8 +796,9 @@ def plot_methods(seeds, clean, network, height):
         ax.get_legend().remove()
         ax.axvline(by_method["CE"].mean(), color=views.COLOURS["CE"], lw=1, ls=":")
         ax.axvline(clean[kind], **CLEAN)
+        ahead = clearly_ahead(by_method)
         for y, name in enumerate(by_method):
-            if name in clearly_ahead(by_method):
+            if name in ahead:
                 ax.plot(0.06, y, "k*", transform=ax.get_yaxis_transform())
         ax.set(title=kind, xlabel="test accuracy (%)")
         ax.margins(x=0.1)
@@ -810,7 +812,7 @@ def plot_methods(seeds, clean, network, height):
 
 on_cnn = {kind: tuned for (kind, _), tuned in convolutional.convolutional_comparison().items()}
 cnn = stopped_early(on_cnn, convolutional.METHODS)
-cnn_clean = np.mean([r.accuracy("picked") for r in convolutional.convolutional_on_clean_labels()])
+cnn_clean = accuracies(convolutional.convolutional_on_clean_labels(), "picked").mean()
 figure = plot_methods(cnn, dict.fromkeys(cnn, cnn_clean), "convolutional network", 4.6)
 views.show(
     figure, "SL, forward correction and co-teaching lead CE, but only under symmetric noise."
@@ -965,7 +967,7 @@ claim(
 )
 elr, runner_up = results["asymmetric"]["ELR"], later_methods.elr_runner_up()
 first, second = sorted(elr.trials, key=lambda record: -record.validation_score.max())[:2]
-elrs = [100 * np.mean([r.accuracy("picked") for r in each]) for each in (elr.stopped, runner_up)]
+elrs = [100 * accuracies(each, "picked").mean() for each in (elr.stopped, runner_up)]
 claim(
     "Under asymmetric noise, ELR's runner-up lost the validation by three images, and is better.",
     [np.round(elrs, 1).tolist() == [79.9, 82.8], second.run == runner_up[0].run]
